@@ -2,10 +2,12 @@
 
 from ..db.rows import encode_batch
 from ..streams.batch import Batch, Extracted
+from ..streams.computing import computing
 from .stage import Stage
 
 
 class ExtractorRouter(Stage):
+    @computing()
     def handle(self, message: Batch) -> None:
         encoded = encode_batch(self.job.chain, message.content, message.order)
         batch = message.holding(encoded, encoded.size)

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import Connection, wait
 
 from ..streams.errors import BlockweirError, Misconfigured, Transient
-from .runtime import tune_memory
+from .runtime import tune_process
 from .settings import Settings
 
 DASK_CONNECT_SECONDS = 10
@@ -40,7 +40,7 @@ def _process_pool(size: int) -> Iterator[Workers]:
 
 def _begin_worker(lifeline: Connection) -> None:
     """This process ends once the parent's end of the pipe closes, which it does however the parent goes."""
-    tune_memory()
+    tune_process()
 
     def watch() -> None:
         wait([lifeline])

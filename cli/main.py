@@ -9,7 +9,7 @@ import click
 
 from ..app.fields import FIELDS
 from ..app.loading import Loaded
-from ..app.runtime import tune_memory
+from ..app.runtime import tune_process
 from ..rpc.secrets import scrubber
 from ..streams.errors import BlockweirError
 from .options import STORE_KEYS, with_settings
@@ -153,7 +153,7 @@ def demo(seconds: float | None, chain: str) -> None:
 
 
 def main() -> None:
-    tune_memory()
+    tune_process()
     exit_on_signals()
     try:
         blockweir.main(prog_name="blockweir", standalone_mode=False)

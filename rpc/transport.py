@@ -110,7 +110,8 @@ def _read(response: urllib3.HTTPResponse, scope: FetchScope) -> Reply | Complain
         scope.spend(length)
         if length > MAX_REPLY_BYTES:
             return too_large
-        body = response.read()
+        # Given no length, http.client reads in growing pieces and copies them. The second read notices a cut reply.
+        body = response.read(length) + response.read()
     else:
         pieces, size = [], 0
         while piece := response.read(int(min(READ_BYTES, max(scope.bytes_left, 0) + 1)), decode_content=True):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ..streams.computing import computing
 from .troubles import Complaint, Trouble, classify
 
 _ABSENT: Any = object()
@@ -36,6 +37,7 @@ def encode(method: str, params: Sequence[Any], ids: list[int]) -> bytes:
     return msgspec.json.encode(calls if len(calls) > 1 else calls[0])
 
 
+@computing()
 def decode(body: bytes, status: int, ids: list[int], result_type: Any) -> Outcome:
     try:
         answers = _decoder(result_type).decode(body)

@@ -56,8 +56,8 @@ class Window:
         if not self._held_up:
             self._take_into_average(share, elapsed)
         if share >= BUSY_SHARE:
-            # Little's law, with a margin, as the quickest batch was a small one. One more is being decoded.
-            needed = 1 + math.ceil(1.5 * self._pace.quickest_seconds * self._finished / elapsed)
+            # Little's law, with a margin, as the quickest batch was a small one. Two more are being worked through.
+            needed = 2 + math.ceil(1.5 * self._pace.quickest_seconds * self._finished / elapsed)
             kept = self._size if now - self._grown_at < HOLD_SECONDS else self._size // 2
             self._size = min(max(needed, kept), self._most)
         elif not self._held_up and self._average_share < BUSY_SHARE:

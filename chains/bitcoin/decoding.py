@@ -9,6 +9,7 @@ from itertools import takewhile
 
 import msgspec
 
+from ...streams.computing import computing
 from ...streams.errors import InconsistentReply
 from .addresses import OP_RETURN, address_key, key_hash_script
 from .encoding import MAX_BLOCK_BYTES, NO_HASH, merkle_root, read_size, sha256d, shown
@@ -45,6 +46,7 @@ class Block(msgspec.Struct, gc=False):
     outputs: list[bytes]
 
 
+@computing()
 def decode_block(raw: bytes, height: int, chain_work: int, *, segwit: bool) -> Block:
     """`segwit` says whether the network has activated it by this height."""
     block = Block(height, chain_work, raw, 0, [], [], [], [])

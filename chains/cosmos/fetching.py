@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ...rpc.node import Node, given
+from ...streams.computing import computing
 from ...streams.errors import HistoryPruned, InconsistentReply, NodeUnavailable
 from ...streams.scope import FetchScope
 from . import checks
@@ -23,12 +24,14 @@ class Fetcher:
 
     def blocks(self, node: Node, scope: FetchScope) -> list[Block]:
         blocks: list[Block] = []
-        for height, answer in zip(scope.heights, node.batch("block", at(scope.heights), Block, scope), strict=True):
-            block = given(answer, f"block {height}")
-            checks.check_block(block, height, blocks[-1] if blocks else None, self.chain_id)
-            if not self.options.trust_data_hash:
-                checks.check_data_hash(block)
-            blocks.append(block)
+        answers = node.batch("block", at(scope.heights), Block, scope)
+        with computing():
+            for height, answer in zip(scope.heights, answers, strict=True):
+                block = given(answer, f"block {height}")
+                checks.check_block(block, height, blocks[-1] if blocks else None, self.chain_id)
+                if not self.options.trust_data_hash:
+                    checks.check_data_hash(block)
+                blocks.append(block)
         return blocks
 
     def results(self, node: Node, blocks: list[Block], scope: FetchScope) -> list[Results]:
@@ -41,9 +44,10 @@ class Fetcher:
             in_base64 = self.probe.status(node, scope).writes_base64
             if in_base64 != before.writes_base64:
                 raise InconsistentReply("the node changed its version meanwhile")
-        for block, results in zip(blocks, found, strict=True):
-            checks.check_results(block, results)
-            checks.make_plain(results, in_base64=in_base64)
+        with computing():
+            for block, results in zip(blocks, found, strict=True):
+                checks.check_results(block, results)
+                checks.make_plain(results, in_base64=in_base64)
         return found
 
 

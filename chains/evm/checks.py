@@ -1,10 +1,12 @@
 """Checks what a node says, once, at the edge. Past here all text is lower-case hex and all parts fit together."""
 
+import ctypes
 import re
 from collections.abc import Callable
 
 import msgspec
 
+from ...streams.computing import computing
 from ...streams.errors import InconsistentReply
 from .model import Block, Receipt
 
@@ -12,6 +14,9 @@ EMPTY_TRIE_ROOT = "0x56e81f171bcc55a6ff8345e692c0f86e5b48e01b996cadc001622fb5e36
 NO_GAS = (None, "0x0")
 # Few enough to stay in the processor's cache from their gathering to their check.
 FIELDS_AT_ONCE = 1000
+
+# C's library reads sixteen bytes at a step, and Python's own scans one. As a PyDLL it keeps the interpreter lock.
+_strspn = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_char_p, ctypes.c_char_p)(("strspn", ctypes.PyDLL(None)))
 
 
 def checked_blocks(blocks: list[Block], heights: range) -> list[Block]:
@@ -68,7 +73,9 @@ def _receipt_fields(receipts: list[Receipt], fields: list[str]) -> None:
 
 def all_hex(fields: list[str]) -> bool:
     """One pass over the joined text costs a fraction of a pattern for each field."""
-    return "".join(fields).encode().translate(None, b"0123456789abcdef") == b"x" * len(fields)
+    text = "".join(fields).encode()
+    digits = text.replace(b"x", b"")
+    return len(text) - len(fields) == len(digits) == _strspn(digits, b"0123456789abcdef")
 
 
 def _are_hex[T](values: list[T], add_fields: Callable[[T, list[str]], None]) -> bool:
@@ -82,6 +89,7 @@ def _are_hex[T](values: list[T], add_fields: Callable[[T, list[str]], None]) -> 
     return all_hex(fields)
 
 
+@computing()
 def _in_lower_hex[T](values: list[T], kind: type[list[T]], add_fields: Callable[[T, list[str]], None]) -> list[T]:
     if not _are_hex(values, add_fields):
         lowered = re.sub(rb'"0[xX][0-9a-fA-F]*"', lambda match: match[0].lower(), msgspec.json.encode(values))

@@ -32,7 +32,7 @@ def settled(clock, latency, cpu_per_batch, quickest=None):
     return len(arriving) + 1, (clock.cpu - cpu_then) / (clock.now - since)
 
 
-@pytest.mark.parametrize(("latency", "most_needed"), [(0.002, 2), (0.06, 6), (0.6, 60)])
+@pytest.mark.parametrize(("latency", "most_needed"), [(0.002, 3), (0.06, 7), (0.6, 60)])
 def test_the_window_keeps_the_processor_busy_with_few_batches_to_spare(clock, latency, most_needed):
     batches, busy = settled(clock, latency, cpu_per_batch=0.02)
     assert busy > 0.99
