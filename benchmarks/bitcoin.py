@@ -36,7 +36,7 @@ GOALS = {"python-bitcoinlib": 2.0, "PostgreSQL alone": 0.5}
 PUBLISHED = "blkchain publishes 18,957 tx/s before indexes and 11,700 with them, for all of mainnet on other hardware"
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @options.seed
 @options.scale
 @options.cache

@@ -14,11 +14,13 @@ from blockweir.devnet.bitcoin import BitcoinChain, BitcoinNode, BlockFiles
 from blockweir.streams.monitor import Monitor
 from blockweir.streams.scope import FetchScope
 
+from .harness import options
+
 # About mainnet's mean.
 BLOCKS_PER_FILE = 200
 
 
-@click.command()
+@options.command
 @click.option("--blocks", default=100_000)
 def main(blocks: int) -> None:
     chain = BitcoinChain()

@@ -37,7 +37,7 @@ EXTRACTORS = [
 TABLES = [each.table for each in EXTRACTORS]
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @click.option("-l", "--latency", type=click.IntRange(0), default=0, help="In ms.")
 @click.option("--node-version", default="0.38.17", help="Before 0.37, events are in base64.")
 @options.seed

@@ -79,7 +79,7 @@ class Cost(NamedTuple):
         return f"{times}{self.calls:>8.2f}{self.downloaded:>13,.0f}{self.disk:>9,.0f}"
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @options.seed
 @options.scale
 @options.cache

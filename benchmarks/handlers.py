@@ -57,7 +57,7 @@ class Dicts:
         self.rows.pop((table, key), None)
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @options.scale
 def main(scale: float) -> None:
     """Catches examples/holders.py up over stored transfers: once with state that fits its cache, once with more."""

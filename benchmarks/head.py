@@ -36,7 +36,7 @@ PAUSE_SECONDS = 0.05
 GROWN_TABLES = {"block": "number", "transaction_2": "block_number", "erc20_transfer_2": "block_number"}
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @click.option("--blocks", type=click.IntRange(1), default=40, help="New blocks for each median.")
 @click.option("--transactions", type=click.IntRange(1), default=10, help="In each new block.")
 @click.option("--stored", type=click.IntRange(0), default=1_000_000, help="Transactions in the large database.")

@@ -24,7 +24,7 @@ NAMES = [*OURS, *PEERS]
 ROW = "{:<10} {:>8} {:>13} {:>8} {:>8} {:>6} {:>9} {:>11} {:>9}"
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @click.option("-w", "--workload", "shapes", type=click.Choice(list(BLOCKS)), multiple=True, default=list(BLOCKS))
 @click.option("-l", "--latency", "latencies", type=click.IntRange(0), multiple=True, default=[0, 20], help="In ms.")
 @click.option("-c", "--contender", "names", type=click.Choice(NAMES), multiple=True, default=NAMES)

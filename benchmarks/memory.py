@@ -26,7 +26,7 @@ LONGER = 5
 SHARE_STORED_BEFORE_BLOCKING = 0.1
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @click.option("-w", "--workload", "shapes", type=click.Choice(list(BLOCKS)), multiple=True, default=["sparse"])
 @click.option("--blocked-seconds", type=click.FloatRange(0, min_open=True), default=15.0)
 @options.seed

@@ -43,7 +43,7 @@ class WithParts(Blockweir):
         return [(count("transaction_2"), transactions), *(check for part in self.parts for check in by_part[part])]
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @click.option("-w", "--workload", "shape", type=click.Choice(list(BLOCKS)), default="dense")
 @click.option("-p", "--part", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS)
 @options.seed

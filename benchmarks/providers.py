@@ -45,7 +45,7 @@ class Newcomer(Blockweir):
         return replace(super().command(workload, rpc_url, database), environment=environment)
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @options.seed
 @options.scale
 @options.cache

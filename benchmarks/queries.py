@@ -43,7 +43,7 @@ class Buffers(NamedTuple):
     scans: bool = False
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @options.seed
 @options.scale
 @options.cache

@@ -138,7 +138,7 @@ def indexed(workload: Workload, server: Postgres) -> Iterator[Reader]:
             yield Reader(db, pool)
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @options.seed
 @options.scale
 @options.cache

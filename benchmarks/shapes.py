@@ -178,7 +178,7 @@ def measure(server: Postgres, seed: int, times: int, only: str) -> Timings:
                 rig.check()
 
 
-@click.command(context_settings=options.SETTINGS)
+@options.command
 @click.option("--only", default="", help="Run only the cases whose function has this in its name.")
 @options.seed
 def main(only: str, seed: int) -> None:

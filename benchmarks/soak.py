@@ -1,7 +1,4 @@
-"""Two real processes follow one chain through hundreds of faults. No row may be wrong, and nothing may grow.
-
-python -m benchmarks.soak
-"""
+"""A long run through faults of every kind."""
 
 import random
 import statistics
@@ -22,6 +19,7 @@ from tests.support.service import COMMAND
 from tests.support.store import Store
 from tests.support.waiting import until
 
+from .harness import options
 from .harness.process import BenchmarkFailed
 
 FAULT_WEIGHTS = {"reorg": 30, "node fault": 30, "node outage": 8, "dropped connections": 16, "kill -9": 10}
@@ -126,11 +124,12 @@ class Soak(ExitStack):
         return sum(map(len, ours.values()))
 
 
-@click.command(help=__doc__)
-@click.option("--faults", default=200, type=click.IntRange(30), show_default=True)
-@click.option("--seed", default=1, show_default=True)
-@click.option("--subject", default="evm", type=click.Choice(list(SUBJECTS)), show_default=True)
+@options.command
+@click.option("--faults", default=200, type=click.IntRange(30))
+@click.option("--seed", default=1)
+@click.option("--subject", default="evm", type=click.Choice(list(SUBJECTS)))
 def main(faults, seed, subject):
+    """Two real processes follow one chain through hundreds of faults. No row may be wrong, and nothing may grow."""
     started, samples = time.monotonic(), []
     with Soak(SUBJECTS[subject], seed) as soak:
         plan = soak.random.choices(list(FAULT_WEIGHTS), list(FAULT_WEIGHTS.values()), k=faults)

@@ -3,11 +3,13 @@
 import gc
 import itertools
 import os
+import sys
 
 import hypothesis
 import pytest
 
 from blockweir.app.circles_variables import KEYS, WITHOUT_MEANING
+from blockweir.app.runtime import SWITCH_SECONDS
 from blockweir.db.cluster import PrivateCluster
 from blockweir.devnet.evm import EvmChain, EvmNode
 from tests.support.service import Services
@@ -18,6 +20,9 @@ hypothesis.settings.register_profile(
     "steady", derandomize=True, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
 )
 hypothesis.settings.load_profile("steady")
+
+# Most tests run the pipeline in this process, and its threads should take turns as they do in the command.
+sys.setswitchinterval(SWITCH_SECONDS)
 
 
 @pytest.fixture(scope="module", autouse=True)

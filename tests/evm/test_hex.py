@@ -42,6 +42,6 @@ def test_capitals_are_lowered_and_anything_else_is_refused_wherever_it_stands(ki
     clean = checked()
     for place in (0, BLOCKS // 2, BLOCKS - 1):
         assert checked(place, kind, field, str.upper) == clean
-        for junk in "\t\n\\xé":
+        for junk in "\t\n\\\0/:`gxé":
             with pytest.raises(InconsistentReply, match="not hex"):
                 checked(place, kind, field, lambda text, junk=junk: text[:-1] + junk)

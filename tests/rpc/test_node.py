@@ -97,6 +97,16 @@ def test_a_trickle_meets_the_deadline(server, pool_of, start):
         echo(pool_of(server, deadline=0.1).nodes[0], 1)
 
 
+def test_a_reply_shorter_than_it_says_is_refused_even_if_it_parses(server, node):
+    def hang_up(handler, _calls):
+        handler.wfile.write(b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"id": 1, "result": 0}')
+        handler.close_connection = True
+
+    server.script.append(hang_up)
+    with pytest.raises(NodeUnavailable, match="IncompleteRead"):
+        echo(node, 1)
+
+
 def test_cancelling_ends_a_request_and_blames_nobody(server, node):
     scope = FetchScope()
     server.script.append(trickle(b"HTTP/1.1 200 OK\r\nX: ", started=scope.cancelled))
