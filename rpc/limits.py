@@ -18,7 +18,7 @@ ROUND_TRIPS_PER_SLOT = 8
 BATCH_PATIENCE_SECONDS = 60.0
 REPLY_PATIENCE_SECONDS = 1.0
 # The first and the longest pause in seconds, when the node names none. It doubles until something is served.
-PAUSE_SECONDS = {Trouble.BUSY: (0.02, 5.0), Trouble.RATE: (0.25, 10.0), Trouble.QUOTA: (1.0, 60.0)}
+PAUSE_SECONDS = {Trouble.BUSY: (0.02, 5.0), Trouble.RATE: (0.15, 10.0), Trouble.QUOTA: (1.0, 60.0)}
 # A mistaken Retry-After must not stop us for a day.
 MAX_STATED_PAUSE_SECONDS = 900.0
 

@@ -17,7 +17,7 @@ WINDOW_SECONDS = 1.0
 # The most and the least of the rate that a refusal leaves. Idle time lowers the measure, but not the limit.
 MILDEST_CUT, DEEPEST_CUT = 0.92, 0.2
 # After a refusal. Unlike a pause it is not made up for, so the next requests do not arrive together.
-REST_SECONDS = 0.25
+REST_SECONDS = 0.15
 # Where calls are counted, a request takes this much of the allowance: it always fits, and a refusal costs little.
 SLICE_SECONDS = 0.04
 # A thread that wakes late may make up this much time.
@@ -34,7 +34,7 @@ GUESSED_SECONDS, RETURN_SECONDS = 3.0, 10.0
 REGROWTH_SECONDS = 25.0
 # Shares of the requests a second that were served: where a trial starts, and below which a refusal ends it.
 TRIAL_SHARE, FAILED_SHARE = 0.6, 0.8
-# A trial that fails costs about a second of the allowance.
+# A trial that fails costs up to a second of the allowance.
 CUTS_BETWEEN_TRIALS = 12
 
 
@@ -48,7 +48,7 @@ class Ticket:
 
 
 class _Trial(NamedTuple):
-    """What held, each second, before whole batches were sent."""
+    """What held, each second, before whole batches were sent, or since they proved better."""
 
     requests: float
     calls: float
@@ -154,6 +154,9 @@ class RateLimit:
             # Nothing was served. Perhaps no batch this large ever will be.
             self._begin(rate / 2, GUESSED_SECONDS, now)
             return
+        if self._trial and calls > 2 * self._trial.calls:
+            # The trial has paid off, and a later one of these cuts must not be taken for its failure.
+            self._trial = _Trial(requests, calls)
         share = max(DEEPEST_CUT, min(math.sqrt((calls if self.counts_calls else requests) / rate), MILDEST_CUT))
         self._begin(rate * share, RETURN_SECONDS / -math.log2(share), now)
         self._cuts_until_trial -= 1
@@ -161,7 +164,8 @@ class RateLimit:
         if self.counts_calls and (self._held_back or calls == requests) and self._cuts_until_trial <= 0:
             self._trial = _Trial(requests, rate * share)
             self._begin(requests * TRIAL_SHARE, GUESSED_SECONDS, now)
-            self.ready_at = now + WINDOW_SECONDS  # A window that is spent would refuse any request.
+            # A window that is spent would refuse any request. At our rate, this much of it can be left.
+            self.ready_at += WINDOW_SECONDS * max(0.0, 1 - calls / rate)
         self._held_back = False
 
     def _end_trial(self, trial: _Trial, now: float) -> None:
