@@ -24,7 +24,8 @@ class BlockSourceActor(Stage):
     def __init__(self, round_: Round) -> None:
         super().__init__(round_)
         self._switch = SourceSwitch(self.job.span, self.job.options.bulk_threshold)
-        self._window = Window(self.job.options.download_workers + self.job.options.receipt_workers, self.job.pace)
+        workers = self.job.options.download_workers + self.job.options.receipt_workers
+        self._window = Window(workers, self.job.pace, round_.queued)
         self._head: Head | None = None
         self._head_due_at = 0.0
         self._survey: Survey | None = None

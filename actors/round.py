@@ -51,6 +51,8 @@ class Round:
         self.job = job
         self.instance = uuid.uuid4()
         self.credit = Credit(job.options.buffer_mb * MIB)
+        self.queued: set[range] = set()
+        """The batches that a node's limits keep waiting."""
         self.ended = threading.Event()
         self.push_waits = threading.Lock()
         """Held while a push is in the source's inbox."""
@@ -63,7 +65,7 @@ class Round:
         if batch is None:
             return FetchScope(cancelled=self.ended)
         limit = self.job.pace.byte_limit(len(batch.heights))
-        return FetchScope(batch.heights, self.ended, limit, urgent=batch.order.live, bytes_read=batch.size)
+        return FetchScope(batch.heights, self.ended, limit, batch.order.live, self.queued, bytes_read=batch.size)
 
     def session(self) -> Session:
         """A connection that is cut when the round ends, so that no actor stays stuck on the database."""

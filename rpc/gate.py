@@ -66,6 +66,7 @@ class Gate:
             me = _Waiter(height, next(self._arrivals), wanted, threading.Event())
             bisect.insort(self._queue, me)
             self._queued_calls += wanted
+        scope.queued.add(scope.heights)
         try:
             while not scope.cancelled.is_set():
                 with self._lock:
@@ -78,6 +79,7 @@ class Gate:
                     reconsider()
             raise Cancelled
         finally:
+            scope.queued.discard(scope.heights)
             with self._lock:
                 self._queue.remove(me)
                 self._queued_calls -= wanted

@@ -17,6 +17,8 @@ class FetchScope:
     byte_limit: float = math.inf
     urgent: bool = False
     """It is for new blocks, which go ahead of older ones in the queue for a node."""
+    queued: set[range] = field(default_factory=set)
+    """Holds `heights` while a node's limits keep a request waiting. A pipeline's batches share one."""
     bytes_read: int = 0
     calls: int = 0
     """Calls that a node has answered, for the estimate of a long run."""

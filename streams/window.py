@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sized
 
 from .heights import Heights
 from .pace import Pace
@@ -19,8 +20,9 @@ HOLD_SECONDS = 30.0
 class Window:
     """Counts a batch from its emission until it has become rows. Only the source's thread uses it."""
 
-    def __init__(self, most_batches: int, pace: Pace) -> None:
+    def __init__(self, most_batches: int, pace: Pace, queued: Sized = ()) -> None:
         self._pace = pace
+        self._queued = queued
         self._most = most_batches
         self._size = min(FIRST_BATCHES, most_batches)
         self._open: set[range] = set()
@@ -60,9 +62,13 @@ class Window:
             needed = 2 + math.ceil(1.5 * self._pace.quickest_seconds * self._finished / elapsed)
             kept = self._size if now - self._grown_at < HOLD_SECONDS else self._size // 2
             self._size = min(max(needed, kept), self._most)
-        elif not self._held_up and self._average_share < BUSY_SHARE:
+        elif not self._held_up and self._average_share < BUSY_SHARE and not self._is_rationed():
             self._size, self._grown_at = min(2 * self._size, self._most), now
         self._finished, self._held_up, self._reviewed_at, self._cpu_seconds = 0, False, now, cpu_seconds
+
+    def _is_rationed(self) -> bool:
+        """More batches would only join the queue for a node, out of reach of an instance that could fetch them."""
+        return 2 * len(self._queued) >= self._size
 
     def _take_into_average(self, share: float, seconds: float) -> None:
         # One long gap between reviews must not decide: the source itself may have been waiting, for a locked table.

@@ -53,9 +53,10 @@ def test_what_is_counted_is_found_out_even_after_only_single_calls(rate, counts_
         assert provider.calls >= 0.8 * 30 * rate * (1 if counts_calls else 50)
 
 
-def test_a_rate_remembered_in_the_wrong_measure_is_set_right():
+@pytest.mark.parametrize("remembered", [5, 8, 10, 15, 20])
+def test_a_rate_remembered_in_the_wrong_measure_is_set_right(remembered):
     limits = Limits()
-    limits.pace.restore(10, counts_calls=True, now=0)
+    limits.pace.restore(remembered, counts_calls=True, now=0)
     run(provider := Provider(10, counts_calls=False), (40, 60), seconds=60, limits=limits)
     assert provider.calls >= 0.8 * 60 * 10 * 50
 
@@ -100,12 +101,12 @@ def test_a_batch_size_grows_back_through_one_trial_at_a_time():
 
 def test_waiting_work_goes_lowest_height_first_after_calls_with_no_height_and_new_blocks(monkeypatch):
     monkeypatch.setattr(gate, "LOOK_UP_SECONDS", 0.005)
-    limits, order = Limits(), []
+    limits, order, queued = Limits(), [], set()
     limits.concurrency = 1
     door = gate.Gate(limits)
 
     def enter(heights, waiting):
-        with door.admit("m", 1, FetchScope(heights, urgent=99 in heights), waiting.set):
+        with door.admit("m", 1, FetchScope(heights, urgent=99 in heights, queued=queued), waiting.set):
             order.append(heights)
 
     arrivals = [range(30, 40), range(10, 20), range(0), range(0, 10), range(99, 100)]
@@ -113,4 +114,6 @@ def test_waiting_work_goes_lowest_height_first_after_calls_with_no_height_and_ne
         for heights in arrivals:
             threads.submit(enter, heights, waiting := threading.Event())
             assert waiting.wait(PATIENCE_SECONDS)
+        assert queued == set(arrivals)
+    assert not queued
     assert order == [range(0), range(99, 100), range(0, 10), range(10, 20), range(30, 40)]

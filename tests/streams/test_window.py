@@ -48,9 +48,11 @@ def test_a_node_that_is_quick_with_one_block_and_slow_with_many_keeps_the_proces
     assert settled(clock, latency, cpu_per_batch=0.02, quickest=0.002)[1] > 0.85
 
 
-@pytest.mark.parametrize(("held_up", "grows"), [(False, True), (True, False)])
-def test_an_idle_process_widens_the_window_unless_it_was_waiting_for_credit(clock, held_up, grows):
-    limit = window.Window(120, Pace(MIB))
+@pytest.mark.parametrize(
+    ("held_up", "queued", "grows"), [(False, 0, True), (True, 0, False), (False, 1, True), (False, 2, False)]
+)
+def test_an_idle_process_widens_the_window_unless_it_waits_for_credit_or_a_nodes_limits(clock, held_up, queued, grows):
+    limit = window.Window(120, Pace(MIB), {range(height, height + 1) for height in range(queued)})
     for height in range(window.FIRST_BATCHES):
         limit.emitted(range(height, height + 1))
     if held_up:
