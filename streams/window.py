@@ -33,7 +33,8 @@ class Window:
         self._reviewed_at, self._cpu_seconds = time.monotonic(), time.process_time()
 
     def has_room(self) -> bool:
-        if len(self._open) >= self._size and time.monotonic() - self._reviewed_at >= REVIEW_SECONDS:
+        is_full = len(self._open) >= self._size or self._held_up
+        if is_full and time.monotonic() - self._reviewed_at >= REVIEW_SECONDS:
             self._review()
         return len(self._open) < self._size
 
@@ -54,10 +55,10 @@ class Window:
     def _review(self) -> None:
         now, cpu_seconds = time.monotonic(), time.process_time()
         elapsed = now - self._reviewed_at
-        share = (cpu_seconds - self._cpu_seconds) / elapsed if self._finished else 0
+        share = (cpu_seconds - self._cpu_seconds) / elapsed
         if not self._held_up:
             self._take_into_average(share, elapsed)
-        if share >= BUSY_SHARE:
+        if share >= BUSY_SHARE and self._finished:
             # Little's law, with a margin, as the quickest batch was a small one. Two more are being worked through.
             needed = 2 + math.ceil(1.5 * self._pace.quickest_seconds * self._finished / elapsed)
             kept = self._size if now - self._grown_at < HOLD_SECONDS else self._size // 2

@@ -84,6 +84,37 @@ def test_only_lasting_idleness_widens_the_window(clock, spell, grows):
     assert (sizes[-1] > sizes[19]) == grows
 
 
+def test_a_process_that_is_busy_with_its_first_batches_keeps_the_window(clock):
+    limit = window.Window(120, Pace(MIB))
+    for height in range(window.FIRST_BATCHES):
+        limit.emitted(range(height, height + 1))
+    clock.now, clock.cpu = 0.5, 0.45
+    assert not limit.has_room()
+
+
+def test_a_window_that_is_wider_than_the_credit_narrows_again(clock):
+    limit, in_flight = window.Window(120, SimpleNamespace(quickest_seconds=0.002)), []
+    heights = (range(height, height + 1) for height in itertools.count())
+
+    def fill_the_credit():
+        while limit.has_room():
+            if len(in_flight) == 10:
+                limit.held_up()
+                return
+            in_flight.append(next(heights))
+            limit.emitted(in_flight[-1])
+
+    for _ in range(3):
+        fill_the_credit()
+        clock.now += 1
+    assert len(in_flight) == 10
+    while clock.now < 2 * window.HOLD_SECONDS:
+        clock.now, clock.cpu = clock.now + 0.1, clock.cpu + 0.1
+        limit.finished(in_flight.pop(0))
+        fill_the_credit()
+    assert len(in_flight) == 3
+
+
 def test_a_batch_that_was_given_up_frees_its_place(clock):
     limit = window.Window(1, Pace(MIB))
     limit.emitted(range(5, 9))
