@@ -7,7 +7,8 @@ from collections.abc import Sized
 from .heights import Heights
 from .pace import Pace
 
-FIRST_BATCHES = 4
+# A batch makes up to three trips to the node, and one should always be ready to work on.
+FEWEST_BATCHES = 4
 REVIEW_SECONDS = 0.2
 # Our threads take turns on one core. Below this share of it, they are waiting for the node.
 BUSY_SHARE = 0.6
@@ -24,12 +25,12 @@ class Window:
         self._pace = pace
         self._queued = queued
         self._most = most_batches
-        self._size = min(FIRST_BATCHES, most_batches)
+        self._size = min(FEWEST_BATCHES, most_batches)
         self._open: set[range] = set()
         self._finished = 0
         self._held_up = False
         self._grown_at = -math.inf
-        self._average_share = self._averaged_seconds = 0.0
+        self._average_share = self._average_rate = self._averaged_seconds = 0.0
         self._reviewed_at, self._cpu_seconds = time.monotonic(), time.process_time()
 
     def has_room(self) -> bool:
@@ -56,13 +57,13 @@ class Window:
         now, cpu_seconds = time.monotonic(), time.process_time()
         elapsed = now - self._reviewed_at
         share = (cpu_seconds - self._cpu_seconds) / elapsed
-        if not self._held_up:
-            self._take_into_average(share, elapsed)
+        if share >= BUSY_SHARE or not self._held_up:
+            self._take_into_averages(share, elapsed)
         if share >= BUSY_SHARE and self._finished:
-            # Little's law, with a margin, as the quickest batch was a small one. Two more are being worked through.
-            needed = 2 + math.ceil(1.5 * self._pace.quickest_seconds * self._finished / elapsed)
+            # Little's law, with a margin, as the quickest batch was a small one. One more is being decoded.
+            needed = 1 + math.ceil(1.5 * self._pace.quickest_seconds * self._average_rate)
             kept = self._size if now - self._grown_at < HOLD_SECONDS else self._size // 2
-            self._size = min(max(needed, kept), self._most)
+            self._size = min(max(FEWEST_BATCHES, needed, kept), self._most)
         elif not self._held_up and self._average_share < BUSY_SHARE and not self._is_rationed():
             self._size, self._grown_at = min(2 * self._size, self._most), now
         self._finished, self._held_up, self._reviewed_at, self._cpu_seconds = 0, False, now, cpu_seconds
@@ -71,8 +72,9 @@ class Window:
         """More batches would only join the queue for a node, out of reach of an instance that could fetch them."""
         return 2 * len(self._queued) >= self._size
 
-    def _take_into_average(self, share: float, seconds: float) -> None:
+    def _take_into_averages(self, share: float, seconds: float) -> None:
         # One long gap between reviews must not decide: the source itself may have been waiting, for a locked table.
         weight = min(seconds, AVERAGE_SECONDS / 5)
         self._averaged_seconds = min(self._averaged_seconds, AVERAGE_SECONDS) + weight
         self._average_share += (share - self._average_share) * weight / self._averaged_seconds
+        self._average_rate += (self._finished / seconds - self._average_rate) * weight / self._averaged_seconds

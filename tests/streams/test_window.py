@@ -32,7 +32,7 @@ def settled(clock, latency, cpu_per_batch, quickest=None):
     return len(arriving) + 1, (clock.cpu - cpu_then) / (clock.now - since)
 
 
-@pytest.mark.parametrize(("latency", "most_needed"), [(0.002, 3), (0.06, 7), (0.6, 60)])
+@pytest.mark.parametrize(("latency", "most_needed"), [(0.002, 4), (0.06, 6), (0.6, 60)])
 def test_the_window_keeps_the_processor_busy_with_few_batches_to_spare(clock, latency, most_needed):
     batches, busy = settled(clock, latency, cpu_per_batch=0.02)
     assert busy > 0.99
@@ -53,7 +53,7 @@ def test_a_node_that_is_quick_with_one_block_and_slow_with_many_keeps_the_proces
 )
 def test_an_idle_process_widens_the_window_unless_it_waits_for_credit_or_a_nodes_limits(clock, held_up, queued, grows):
     limit = window.Window(120, Pace(MIB), {range(height, height + 1) for height in range(queued)})
-    for height in range(window.FIRST_BATCHES):
+    for height in range(window.FEWEST_BATCHES):
         limit.emitted(range(height, height + 1))
     if held_up:
         limit.held_up()
@@ -86,7 +86,7 @@ def test_only_lasting_idleness_widens_the_window(clock, spell, grows):
 
 def test_a_process_that_is_busy_with_its_first_batches_keeps_the_window(clock):
     limit = window.Window(120, Pace(MIB))
-    for height in range(window.FIRST_BATCHES):
+    for height in range(window.FEWEST_BATCHES):
         limit.emitted(range(height, height + 1))
     clock.now, clock.cpu = 0.5, 0.45
     assert not limit.has_room()
@@ -112,7 +112,7 @@ def test_a_window_that_is_wider_than_the_credit_narrows_again(clock):
         clock.now, clock.cpu = clock.now + 0.1, clock.cpu + 0.1
         limit.finished(in_flight.pop(0))
         fill_the_credit()
-    assert len(in_flight) == 3
+    assert len(in_flight) == window.FEWEST_BATCHES
 
 
 def test_a_batch_that_was_given_up_frees_its_place(clock):
