@@ -14,7 +14,7 @@ COMMAND = [sys.executable, "-m", "blockweir.cli"]
 
 QUICK = {
     "listen": "127.0.0.1:0",
-    "poll_seconds": 0.02,
+    "poll_seconds": 0.05,
     "restart_seconds": 0.02,
     "max_restart_seconds": 0.2,
     "download_workers": 4,
