@@ -65,7 +65,9 @@ class Round:
         if batch is None:
             return FetchScope(cancelled=self.ended)
         limit = self.job.pace.byte_limit(len(batch.heights))
-        return FetchScope(batch.heights, self.ended, limit, batch.order.live, self.queued, bytes_read=batch.size)
+        return FetchScope(
+            batch.heights, self.ended, limit, urgent=batch.order.live, queued=self.queued, bytes_read=batch.size
+        )
 
     def session(self) -> Session:
         """A connection that is cut when the round ends, so that no actor stays stuck on the database."""

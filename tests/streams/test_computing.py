@@ -4,8 +4,7 @@ import pytest
 
 from blockweir.streams import computing as turns
 from blockweir.streams.computing import computing
-
-PATIENCE_SECONDS = 30
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 @computing()
